@@ -4,6 +4,7 @@ package bench
 
 import (
 	"flag"
+	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -14,47 +15,58 @@ import (
 	"github.com/weir/weir/interop/internal/harness"
 )
 
-var peerCommits = flag.Int("commits", 60, "how many of the trickle's commits each peer makes")
+var paimonCommits = flag.Int("commits", 240, "how many of the trickle's commits Paimon makes")
 
 // TestTrickleOfPeers states the bytes that Flink writes for [TestTrickle]'s changes. Both peers compact by counts
 // and sizes, never by the clock, so their commits come as fast as they can, and the bytes are scaled to a day.
 func TestTrickleOfPeers(t *testing.T) {
 	rows := 10 * *smallRun
-	for _, peer := range []struct {
+	filling := startJob(t, onlyInserts)
+	filling.byDefault = true
+	filling.interval = ingest.DefaultCommitInterval
+	filling.produce(t, onlyInserts.Start(1), rows)
+	for i, peer := range []struct {
 		program
-		commits string // a pattern of their files
-	}{{flinkPaimon, "snapshot/snapshot-*"}, {flinkHudi, ".hoodie/*.deltacommit"}} {
+		files   string // a pattern that each commit adds to
+		commits int
+	}{
+		{flinkPaimon, "snapshot/snapshot-*", *paimonCommits},
+		{flinkHudi, ".hoodie/*.deltacommit", flinkCompactsAfter}, // one whole turn, which then repeats
+	} {
 		t.Run(peer.name, func(t *testing.T) {
-			j := startJob(t, onlyInserts)
-			j.byDefault = true
 			stream := onlyInserts.Start(1)
-			j.produce(t, stream, rows)
-			filled := peer.measure(t, j, rows)
+			for line := []byte(nil); stream.Totals().Rows < int64(rows); {
+				line = stream.Append(line[:0])
+			}
+			filled := peer.measure(t, filling, rows)
 			table := tableIn(filled.dir)
-			j = j.on(t, "trickle")
+			j := filling.on(t, fmt.Sprint("trickle-", i))
 			j.interval = 2 * time.Second
 			j.endless = true
 			producer := j.producer(t)
 			seen := fileSizes{}
 			before := seen.look(table)
 			running := harness.Start(t, peer.command(t, j, filled.dir))
-			for range *peerCommits {
-				known := harness.Glob(t, table, peer.commits)
-				sendOrders(t, producer, updating(stream), trickleUpdates)
-				for deadline := time.Now().Add(30 * time.Minute); ; time.Sleep(200 * time.Millisecond) {
-					seen.look(table)
-					committed := slices.ContainsFunc(harness.Glob(t, table, peer.commits), func(name string) bool { return !slices.Contains(known, name) })
-					if committed && !compactionPending(t, table) {
-						break
-					} else if !running.Running() || time.Now().After(deadline) {
+			await := func(done func() bool) {
+				for deadline := time.Now().Add(30 * time.Minute); !done() || compactionPending(t, table); time.Sleep(200 * time.Millisecond) {
+					if !running.Running() || time.Now().After(deadline) {
 						t.Fatal("the job has ended, or does not commit and compact")
 					}
+					seen.look(table)
 				}
 			}
-			daily := float64(seen.look(table)-before) / float64(*peerCommits) * float64(24*time.Hour/ingest.DefaultCommitInterval)
-			t.Logf("%d rows: %.0f MiB written a day, by %d commits", rows, daily/(1<<20), *peerCommits)
-			// A batch may have been split between two commits, of which only the first was waited for.
-			time.Sleep(3 * j.interval)
+			for range peer.commits {
+				known := harness.Glob(t, table, peer.files)
+				sendOrders(t, producer, updating(stream), trickleUpdates)
+				await(func() bool {
+					return slices.ContainsFunc(harness.Glob(t, table, peer.files), func(name string) bool { return !slices.Contains(known, name) })
+				})
+			}
+			// A batch may have been split between two commits, and a compaction is planned just after its commit.
+			settled := time.Now().Add(5 * j.interval)
+			await(func() bool { return time.Now().After(settled) })
+			daily := float64(seen.look(table)-before) / float64(peer.commits) * float64(24*time.Hour/ingest.DefaultCommitInterval)
+			t.Logf("%d rows: %.0f MiB written a day, by %d commits", rows, daily/(1<<20), peer.commits)
 			if got := readWithFlink(t, j, []run{filled})[0].Totals; got != stream.Totals() {
 				t.Errorf("got %+v, want %+v", got, stream.Totals())
 			}

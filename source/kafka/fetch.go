@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir/weir/change"
 	"github.com/weir/weir/source"
 )
 
@@ -24,7 +25,8 @@ type fetch struct {
 	topic     *topic
 	partition int32
 	offset    int64
-	exists    bool // the partition is known to reach past offset
+	exists    bool    // the partition is known to reach past offset
+	merger    *merger // that will queue the messages, if any
 
 	fetchResult
 }
@@ -37,6 +39,8 @@ type fetchResult struct {
 	crowdedOut bool
 
 	messages     []source.Message
+	stamps       []change.Stamp // of the messages, if their topic has several partitions
+	records      int64
 	next         int64 // past the messages and any aborted records
 	committedEnd int64
 	compacted    bool // offsets are absent, and no aborted transaction explains it

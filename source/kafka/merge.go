@@ -1,9 +1,9 @@
 package kafka
 
 import (
-	"cmp"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/weir/weir/change"
@@ -26,8 +26,7 @@ type merger struct {
 	partitions []*partition
 	fetched    record.Position // past the last message queued
 	delay      time.Duration
-	stamp      func(*source.Message) change.Stamp
-	split      func([]source.Message) []source.Message
+	decoder    *decoder
 	lastBatch  int // its length, which the next is likely to have too
 	ordering
 }
@@ -43,9 +42,8 @@ type partition struct {
 	cutHeader    string    // of the batch at next, if an answer has shown it
 
 	queue   []source.Message
-	existed time.Time    // by when all of queue was in Kafka
-	stamp   change.Stamp // of the head of queue, if stamped
-	stamped bool
+	stamps  []change.Stamp // of queue, or none until they are needed
+	existed time.Time      // by when all of queue was in Kafka
 
 	horizon     int64 // every record before this offset was in Kafka by horizonSeen
 	horizonSeen time.Time
@@ -104,9 +102,10 @@ func (m *merger) release() []source.Message {
 			batch = append(slices.Grow(batch, max(m.lastBatch-len(batch), 0)), p.queue[:n]...)
 		}
 		p.queue = p.queue[n:]
-		p.stamped = false
+		p.stamps = p.stamps[min(n, len(p.stamps)):]
 		if len(p.queue) == 0 {
 			p.queue = nil
+			p.stamps = nil
 		}
 	}
 	if batch != nil {
@@ -124,7 +123,7 @@ func (m *merger) first() (first *partition, alone bool) {
 		switch {
 		case len(p.queue) > 0:
 			waiting++
-			if first == nil || m.before(p, first) {
+			if first == nil || p.before(first) {
 				first = p
 			}
 		case p.next >= p.end:
@@ -141,23 +140,55 @@ func (m *merger) first() (first *partition, alone bool) {
 	return first, waiting == 1
 }
 
-func (m *merger) before(p, q *partition) bool {
-	a := m.headStamp(p)
-	b := m.headStamp(q)
-	if a.Log != 0 || b.Log != 0 {
-		return a.SentBefore(b)
+func (p *partition) before(q *partition) bool {
+	a := p.headStamp()
+	b := q.headStamp()
+	switch {
+	case a.Log != 0 || b.Log != 0:
+		return a.SentBefore(*b)
+	case a.TS != b.TS:
+		return a.TS < b.TS
+	case a.ID != b.ID:
+		return a.ID < b.ID
 	}
-	return cmp.Or(cmp.Compare(a.TS, b.TS), cmp.Compare(a.ID, b.ID), cmp.Compare(a.ES, b.ES)) < 0
+	return a.ES < b.ES
 }
 
-// headStamp gives a message without a readable stamp the lowest, so that it holds nothing back.
-func (m *merger) headStamp(p *partition) change.Stamp {
-	if !p.stamped {
-		p.stamp = change.Stamp{}
-		p.stamped = true
-		if m.stamp != nil && len(p.queue[0].Value) > 0 {
-			p.stamp = m.stamp(&p.queue[0])
+func (p *partition) headStamp() *change.Stamp {
+	if len(p.stamps) == 0 {
+		p.stampQueue()
+	}
+	return &p.stamps[0]
+}
+
+func (p *partition) stampQueue() { p.stamps = p.merger.decoder.appendStamps(nil, p.queue) }
+
+// decoder is what a read asks of the format. Each broker's answer is unpacked by a goroutine of its own, so they take turns.
+type decoder struct {
+	mu    sync.Mutex
+	stamp func(*source.Message) change.Stamp
+	split func([]source.Message) []source.Message
+}
+
+// appendStamps gives a message without a readable stamp the lowest, so that it holds nothing back.
+func (d *decoder) appendStamps(stamps []change.Stamp, messages []source.Message) []change.Stamp {
+	for i := range messages {
+		stamps = append(stamps, change.Stamp{})
+		if d.stamp != nil && len(messages[i].Value) > 0 {
+			stamps[len(stamps)-1] = d.stamp(&messages[i])
 		}
 	}
-	return p.stamp
+	return stamps
+}
+
+// prepare splits a fetch's messages from first on, and stamps them if they are to be merged.
+func (d *decoder) prepare(f *fetch, first int, merged bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.split != nil {
+		f.messages = append(f.messages[:first], d.split(f.messages[first:])...)
+	}
+	if merged {
+		f.stamps = d.appendStamps(slices.Grow(f.stamps, cap(f.messages)-first), f.messages[first:])
+	}
 }

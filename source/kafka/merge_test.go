@@ -22,7 +22,7 @@ func BenchmarkMerge(b *testing.B) {
 				p := i % partitions
 				queues[p] = append(queues[p], source.Message{Value: value, Partition: int32(p), Offset: int64(i)})
 			}
-			m := &merger{fetched: record.Position{}.Clone(), stamp: func(m *source.Message) change.Stamp { return change.Stamp{TS: m.Offset} }}
+			m := &merger{fetched: record.Position{}.Clone(), decoder: &decoder{stamp: func(m *source.Message) change.Stamp { return change.Stamp{TS: m.Offset} }}}
 			m.follow(&topic{leaders: make([]int32, partitions)}, ends, true)
 			b.ReportAllocs()
 			for b.Loop() {

@@ -107,7 +107,7 @@ func (t *topicReader) classify() (connector string) {
 				if t.strangers == telling {
 					t.holds = unordered
 				}
-			case t.stamp == nil || t.stamp(&p.queue[i]).ID != 0: // it is text in a row of Canal's
+			case t.decoder.stamp == nil || t.decoder.stamp(&p.queue[i]).ID != 0: // it is text in a row of Canal's
 				t.holds = unordered
 			case bytes.Contains(value, []byte(`"ddl"`)) && bytes.Contains(value, []byte(`"tableChanges"`)):
 				t.holds = statements
@@ -137,7 +137,7 @@ func (m *merger) mayGo(head *partition) (may, all bool) {
 		for _, p := range other.partitions {
 			switch {
 			case len(p.queue) > 0:
-				if first == nil || other.before(p, first) {
+				if first == nil || p.before(first) {
 					first = p
 				}
 			case p.next >= p.end:
@@ -145,7 +145,7 @@ func (m *merger) mayGo(head *partition) (may, all bool) {
 				return false, false
 			}
 		}
-		if first != nil && other.headStamp(first).SentBefore(m.headStamp(head)) {
+		if first != nil && first.headStamp().SentBefore(*head.headStamp()) {
 			return false, false
 		}
 		all = all && first == nil

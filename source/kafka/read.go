@@ -83,9 +83,10 @@ func (r *reader) deliverAll(deliver func(source.Batch) error) error {
 
 func (s *Source) newReader(opts source.ReadOptions) *reader {
 	r := &reader{Source: s, bufferBytes: opts.BufferBytes, topics: map[string]*topicReader{}, expansion: 16, quota: quota{firstAnswerBytes}}
+	shared := &decoder{stamp: opts.Stamp, split: opts.Split}
 	for stream, from := range opts.From {
 		name, _ := stream.Topic()
-		r.topics[name] = &topicReader{name: name, merger: merger{fetched: from.Clone(), delay: s.config.MergeDelay, stamp: opts.Stamp, split: opts.Split}}
+		r.topics[name] = &topicReader{name: name, merger: merger{fetched: from.Clone(), delay: s.config.MergeDelay, decoder: shared}}
 		r.topics[name].lists = s.config.TopicPattern != nil && !s.config.Once
 	}
 	r.awaited = s.states.matching(func(state topicState) bool {
@@ -184,7 +185,7 @@ func (r *reader) plan() (fetches []*fetch, limits fetchLimits) {
 	slices.SortFunc(hungry, func(a, b *partition) int { return a.fed.Compare(b.fed) })
 	limits.idleWait = pollWait
 	for _, p := range hungry {
-		fetches = append(fetches, &fetch{topic: p.merger.topic, partition: p.number, offset: p.next, exists: p.behind()})
+		fetches = append(fetches, &fetch{merger: p.merger, topic: p.merger.topic, partition: p.number, offset: p.next, exists: p.behind()})
 		if p.behind() {
 			limits.idleWait = 0 // a broker with nothing new must not hold up one with a backlog
 		}
@@ -237,17 +238,15 @@ func (p *partition) accept(f *fetch, asked, answered time.Time) {
 	}
 	p.next = f.next
 	p.queue = f.messages
-	p.stamped = false
+	p.stamps = f.stamps
 	p.existed = answered
 	if past := slices.IndexFunc(p.queue, func(m source.Message) bool { return m.Offset >= p.end }); past >= 0 {
 		p.queue = p.queue[:past]
+		p.stamps = p.stamps[:min(past, len(p.stamps))]
 	}
 	if n := len(p.queue); n > 0 {
 		last := p.queue[n-1]
 		p.merger.fetched.Partitions[p.number] = record.Cursor{Next: last.Offset + 1, Fingerprint: last.Fingerprint}
-	}
-	if p.merger.split != nil {
-		p.queue = p.merger.split(p.queue)
 	}
 	if p.next <= p.horizon {
 		p.existed = p.horizonSeen

@@ -13,7 +13,7 @@ import (
 	"github.com/weir/weir/source"
 )
 
-// unpack goes a run of batches at a time, so that their records are fingerprinted while in the CPU's cache.
+// unpack goes a run of batches at a time, so that their records are fingerprinted and stamped while in the CPU's cache.
 func (s *Source) unpack(f *fetch, answer *kmsg.FetchResponseTopicPartition) error {
 	const runBytes = 128 << 10
 	rest := answer.RecordBatches
@@ -33,7 +33,7 @@ func (s *Source) unpack(f *fetch, answer *kmsg.FetchResponseTopicPartition) erro
 			return err
 		}
 		if len(rest) == 0 {
-			f.compacted = len(answer.AbortedTransactions) == 0 && int64(len(f.messages)) < f.next-f.offset
+			f.compacted = len(answer.AbortedTransactions) == 0 && f.records < f.next-f.offset
 			return nil
 		}
 		if first {
@@ -107,6 +107,8 @@ func (s *Source) unpackRun(f *fetch, answer *kmsg.FetchResponseTopicPartition, s
 	if f.committedEnd < 0 { // the broker knows no transactions
 		f.committedEnd = unpacked.HighWatermark
 	}
+	f.records += int64(len(unpacked.Records))
+	first := len(f.messages)
 	for _, r := range unpacked.Records {
 		m := source.Message{Partition: f.partition, Offset: r.Offset, Fingerprint: (xxh3.Hash(r.Value) ^ uint64(r.Timestamp.UnixMilli())<<1) | 1}
 		if !r.Attrs.IsControl() {
@@ -114,6 +116,9 @@ func (s *Source) unpackRun(f *fetch, answer *kmsg.FetchResponseTopicPartition, s
 			m.Key = r.Key
 		}
 		f.messages = append(f.messages, m)
+	}
+	if f.merger != nil {
+		f.merger.decoder.prepare(f, first, len(f.merger.partitions) > 1)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/weir/weir/hudi/basefile"
 	"github.com/weir/weir/hudi/fault"
 	"github.com/weir/weir/hudi/logfile"
 	"github.com/weir/weir/internal/hudi/merge"
@@ -24,6 +25,9 @@ type ScanOptions struct {
 	Match *Match
 	// Only, if set, chooses the file slices to read.
 	Only func(FileSlice) bool
+	// Untouched, if set, is offered each row group of a base file whose rows are all in the result as they are stored.
+	// Those of a group that it takes are not visited. It is for copying them, and is not called with Since or Match.
+	Untouched func(basefile.RowGroup) (taken bool, err error)
 	// MemoryBytes bounds what merging holds for the keys of one slice's logs, at about 50 bytes a key.
 	// More keys than fit cost more passes over the slice. The default is 64 MiB. Beyond it a scan holds
 	// one bit for each row, and one Parquet page and dictionary for each column. It reads ahead by a
@@ -120,19 +124,66 @@ func (s *scanner) slice(ctx context.Context, slice *openSlice, visit func(record
 	if s.options.Match != nil {
 		return s.matching(ctx, source, visit)
 	}
+	if s.options.Untouched != nil && slice.base != nil && s.options.Since == "" && len(s.droppedColumns()) == 0 {
+		return s.offering(ctx, source, visit)
+	}
 	return s.merge(ctx, source, len(slice.logs) > 0, visit)
 }
 
-func (s *scanner) merge(ctx context.Context, source merge.Source, hasLogs bool, visit func(record.Row) error) (err error) {
+func (s *scanner) merge(ctx context.Context, source merge.Source, hasLogs bool, visit func(record.Row) error) error {
 	if !hasLogs {
 		return source.Base(ctx, s.columns, visit)
 	}
-	if s.merger == nil {
-		if s.merger, err = merge.New(s.table.Config, s.schema, s.options.MemoryBytes); err != nil {
-			return fmt.Errorf("%s: %w; compact the table, or use Hudi's own reader", s.table.Folder.Location(""), err)
-		}
+	if err := s.prepareMerger(); err != nil {
+		return err
 	}
 	return s.merger.Merge(ctx, source, s.columns, visit)
+}
+
+func (s *scanner) prepareMerger() (err error) {
+	if s.merger == nil {
+		s.merger, err = merge.New(s.table.Config, s.schema, s.options.MemoryBytes)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w; compact the table, or use Hudi's own reader", s.table.Folder.Location(""), err)
+	}
+	return nil
+}
+
+// offering is merge for a scan with [ScanOptions.Untouched].
+func (s *scanner) offering(ctx context.Context, source sliceSource, visit func(record.Row) error) error {
+	name := source.FileSlice.Base.Path
+	if len(source.logs) == 0 {
+		return s.inFile(name, source.base.ScanOffering(ctx, s.columns, s.options.Untouched, visit))
+	}
+	if err := s.prepareMerger(); err != nil {
+		return err
+	}
+	outcome, err := s.merger.Decide(ctx, source)
+	if err != nil {
+		return err
+	}
+	var next, place int64 // of the next row group's first row, and of the next row
+	err = source.base.ScanOffering(ctx, s.columns, func(group basefile.RowGroup) (bool, error) {
+		place = next
+		next += group.NumRows()
+		for at := place; at < next; at++ {
+			if !outcome.KeepsBase(at) {
+				return false, nil
+			}
+		}
+		return s.options.Untouched(group)
+	}, func(row record.Row) error {
+		place++
+		if !outcome.KeepsBase(place - 1) {
+			return nil
+		}
+		return visit(row)
+	})
+	if err != nil {
+		return s.inFile(name, err)
+	}
+	return outcome.Logs(ctx, source, s.columns, visit)
 }
 
 // sliceSource is a file slice as a [merge.Source].

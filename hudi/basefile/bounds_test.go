@@ -1,7 +1,8 @@
 package basefile_test
 
 import (
-	"bytes"
+	"fmt"
+	"math"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -18,25 +19,10 @@ import (
 func fileOfValue(t *testing.T, kind record.Kind, key, value string) *parquet.File {
 	t.Helper()
 	schema := tableschema.WithMeta(record.Schema{{Name: "value", Type: record.Type{Kind: kind}}})
-	var out bytes.Buffer
-	writer, err := basefile.NewWriter(&out, basefile.WriterOptions{Table: "t", Schema: schema})
-	if err != nil {
-		t.Fatal(err)
-	}
 	row := make(record.Row, len(schema))
 	row[tableschema.RecordKey] = record.BytesValue([]byte(key))
 	row[tableschema.MetaColumns] = record.BytesValue([]byte(value))
-	if err := writer.Write(row); err != nil {
-		t.Fatal(err)
-	}
-	if err := writer.Close(); err != nil {
-		t.Fatal(err)
-	}
-	file, err := parquet.OpenFile(bytes.NewReader(out.Bytes()), int64(out.Len()))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return file
+	return openWithLibrary(t, writeRows(t, basefile.WriterOptions{Table: "t", Schema: schema}, []record.Row{row}))
 }
 
 func TestStatisticsDoNotRepeatALargeValue(t *testing.T) {
@@ -75,19 +61,45 @@ func TestBoundsHoldTheirValue(t *testing.T) {
 		for _, value := range values {
 			file := fileOfValue(t, kind, "k", value)
 			group := file.Metadata().RowGroups[0].Columns[tableschema.MetaColumns].MetaData.Statistics
-			index := file.ColumnIndexes()[tableschema.MetaColumns]
 			// Only a leading run of the greatest byte or character has nothing short above it.
 			short := !strings.HasPrefix(value, units[len(units)-1])
-			for _, bounds := range [][2][]byte{{group.MinValue, group.MaxValue}, {index.MinValues[0], index.MaxValues[0]}} {
-				least, greatest := string(bounds[0]), string(bounds[1])
-				switch {
-				case least > value || greatest < value:
-					t.Errorf("%s: %.20q of %d bytes lies outside %.20q and %.20q", kind, value, len(value), least, greatest)
-				case len(least) > 260 || short && len(greatest) > 260:
-					t.Errorf("%s: %.20q has bounds of %d and %d bytes", kind, value, len(least), len(greatest))
-				case kind == record.String && short && !utf8.ValidString(least+greatest):
-					t.Errorf("%.20q has bounds that are not UTF-8", value)
-				}
+			least, greatest := string(group.MinValue), string(group.MaxValue)
+			switch {
+			case least > value || greatest < value:
+				t.Errorf("%s: %.20q of %d bytes lies outside %.20q and %.20q", kind, value, len(value), least, greatest)
+			case len(least) > 260 || short && len(greatest) > 260:
+				t.Errorf("%s: %.20q has bounds of %d and %d bytes", kind, value, len(least), len(greatest))
+			case kind == record.String && short && !utf8.ValidString(least+greatest):
+				t.Errorf("%.20q has bounds that are not UTF-8", value)
+			}
+		}
+	}
+}
+
+func TestBoundsOfFloatsMisleadNoEngine(t *testing.T) {
+	minusZero := math.Copysign(0, -1)
+	for _, c := range []struct{ values, want []float64 }{
+		{[]float64{2, -1.5, math.Inf(1)}, []float64{-1.5, math.Inf(1)}},
+		{[]float64{0}, []float64{minusZero, 0}},
+		{[]float64{minusZero}, []float64{minusZero, 0}},
+		{[]float64{math.NaN(), 1}, nil},
+		{[]float64{1, math.NaN(), 2}, nil},
+		{append(make([]float64, 40_000), math.NaN()), nil}, // in a later page
+	} {
+		for _, kind := range []record.Kind{record.Float, record.Double} {
+			var rows []record.Row
+			for _, value := range c.values {
+				rows = append(rows, record.Row{record.FloatValue(value)})
+			}
+			data := writeRows(t, basefile.WriterOptions{Schema: record.Schema{{Name: "n", Type: record.Type{Kind: kind}}}, Plain: true}, rows)
+			var got []float64
+			if least, greatest, ok := openWithLibrary(t, data).RowGroups()[0].ColumnChunks()[0].(*parquet.FileColumnChunk).Bounds(); ok && kind == record.Float {
+				got = []float64{float64(least.Float()), float64(greatest.Float())}
+			} else if ok {
+				got = []float64{least.Double(), greatest.Double()}
+			}
+			if fmt.Sprint(got) != fmt.Sprint(c.want) { // which tells the zeros apart
+				t.Errorf("%s: %v ends %d values, and their bounds are %v; want %v", kind, c.values[len(c.values)-1], len(c.values), got, c.want)
 			}
 		}
 	}

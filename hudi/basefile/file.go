@@ -42,12 +42,15 @@ type File struct {
 	ReadAheadBytes int
 
 	source  io.ReaderAt
+	size    int64
+	byWeir  bool // by [Writer], as it is today
 	root    *node
 	columns []parquet.Column
 	groups  []rowGroup
 }
 
 type rowGroup struct {
+	number int
 	rows   int64
 	chunks []parquet.Chunk
 }
@@ -83,14 +86,14 @@ func Open(source io.ReaderAt, size int64) (*File, error) {
 		if err != nil {
 			return nil, err
 		}
-		if file := newFile(source); file.parseFooter(footer, dataEnd, unread) == nil {
+		if file := newFile(source, size); file.parseFooter(footer, dataEnd, unread) == nil {
 			return file, nil
 		}
 	}
 	if err := readat.Full(source, footer[unread.from:unread.to], dataEnd+int64(unread.from)); err != nil {
 		return nil, err
 	}
-	file := newFile(source)
+	file := newFile(source, size)
 	if err := file.parseFooter(footer, dataEnd, span{}); errors.Is(err, fault.ErrUnsupported) {
 		return nil, err
 	} else if err != nil {
@@ -99,7 +102,9 @@ func Open(source io.ReaderAt, size int64) (*File, error) {
 	return file, nil
 }
 
-func newFile(source io.ReaderAt) *File { return &File{ReadAheadBytes: 4 << 20, source: source} }
+func newFile(source io.ReaderAt, size int64) *File {
+	return &File{ReadAheadBytes: 4 << 20, source: source, size: size}
+}
 
 func checkEnds(source io.ReaderAt, size int64) (footerBytes int64, err error) {
 	ends := make([]byte, len(magic)+tailBytes)
@@ -125,6 +130,16 @@ func checkEnds(source io.ReaderAt, size int64) (footerBytes int64, err error) {
 		return 0, fmt.Errorf("%w (found %v)", ErrTruncated, tail)
 	}
 	return int64(binary.LittleEndian.Uint32(length)), nil
+}
+
+// readFooter returns the whole footer of a file that [Open] has accepted.
+func readFooter(source io.ReaderAt, size int64) ([]byte, error) {
+	footerBytes, err := checkEnds(source, size)
+	if err != nil {
+		return nil, err
+	}
+	footer := make([]byte, min(footerBytes, size))
+	return footer, readat.Full(source, footer, size-tailBytes-footerBytes)
 }
 
 // NumRows returns the number of rows that the footer claims.

@@ -32,6 +32,8 @@ func (f *File) parseFooter(footer []byte, dataEnd int64, unread span) error {
 			if unread != (span{}) && passesOver(r, len(footer), unread) {
 				unread = span{}
 			}
+		case 6:
+			f.byWeir = string(r.Binary()) == parquet.CreatedBy
 		case 8:
 			r.Fail(ErrEncrypted)
 		}
@@ -59,7 +61,7 @@ func passesOver(r *parquet.ThriftReader, footerBytes int, s span) (covered bool)
 }
 
 func (f *File) parseRowGroup(r *parquet.ThriftReader, dataEnd int64) rowGroup {
-	var group rowGroup
+	group := rowGroup{number: len(f.groups)}
 	r.Struct(func(id int) {
 		switch id {
 		case 1:

@@ -8,7 +8,6 @@ import (
 	"io"
 
 	"github.com/weir/weir/internal/hudi/parquet"
-	"github.com/weir/weir/internal/readat"
 	"github.com/weir/weir/record"
 )
 
@@ -39,12 +38,8 @@ func (f *File) Narrow(ctx context.Context, columns record.Schema, wanted func(re
 // MayHold reports whether a record key passes the key range and the bloom filter in the footer of a file that
 // [Open] has accepted. What the footer lacks, or has in a form other than [Writer]'s, rules out nothing.
 func MayHold(source io.ReaderAt, size int64, key []byte) (bool, error) {
-	footerBytes, err := checkEnds(source, size)
+	footer, err := readFooter(source, size)
 	if err != nil {
-		return false, err
-	}
-	footer := make([]byte, min(footerBytes, size))
-	if err := readat.Full(source, footer, size-tailBytes-footerBytes); err != nil {
 		return false, err
 	}
 	metadata := keyValues(footer)

@@ -17,6 +17,11 @@ import (
 // a narrower type is widened. Only those columns are read. The row and all that it
 // borrows are good until visit returns.
 func (f *File) Scan(ctx context.Context, columns record.Schema, visit func(record.Row) error) error {
+	return f.ScanOffering(ctx, columns, func(RowGroup) (bool, error) { return false, nil }, visit)
+}
+
+// ScanOffering is [File.Scan], but calls offer before each row group. The rows of one that it takes are not visited.
+func (f *File) ScanOffering(ctx context.Context, columns record.Schema, offer func(RowGroup) (taken bool, err error), visit func(record.Row) error) error {
 	root := structShape(f.root)
 	for i, part := range root.parts {
 		// An INT96 has no unit of its own.
@@ -44,6 +49,14 @@ func (f *File) Scan(ctx context.Context, columns record.Schema, visit func(recor
 	}
 	stored := make(record.Row, len(root.parts))
 	for _, group := range f.groups {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if taken, err := offer(RowGroup{f, group}); err != nil {
+			return err
+		} else if taken {
+			continue
+		}
 		source.Start(a.readers, group.chunks)
 		for n := range group.rows {
 			if n%1024 == 0 && ctx.Err() != nil {
@@ -52,7 +65,11 @@ func (f *File) Scan(ctx context.Context, columns record.Schema, visit func(recor
 			a.arena = a.arena[:0]
 			a.items = 0
 			for _, i := range used {
-				stored[i] = a.read(root.parts[i])
+				if part := root.parts[i]; part.asStored {
+					stored[i] = a.take(part.firstColumn)
+				} else {
+					stored[i] = a.read(part)
+				}
 			}
 			if a.err != nil {
 				return a.err

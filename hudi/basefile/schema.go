@@ -106,6 +106,8 @@ type shape struct {
 	// present is the definition level from which the value is not null. An array or a map has items
 	// from that of its node, which is the repeated one.
 	present int
+	// asStored means that it is one column's value, which needs no conversion.
+	asStored bool
 }
 
 // Schema returns the file's columns. An INT96 is a timestamp, and one in nanoseconds is a long.
@@ -121,7 +123,10 @@ func fieldShape(n *node) *shape {
 // valueShape is the shape of one occurrence of n. It follows Parquet's rules for old lists and maps.
 func valueShape(n *node) *shape {
 	if n.childCount <= 0 && n.physical >= 0 {
-		return &shape{node: n, typ: n.leafType(), present: n.definitionLevel}
+		s := &shape{node: n, typ: n.leafType(), present: n.definitionLevel}
+		isInteger := n.physical == format.Int32 || n.physical == format.Int64
+		s.asStored = n.repetitionLevel == 0 && n.physical != format.Int96 && (!isInteger || s.typ.Kind != record.Decimal && n.meaning != isUnsigned)
+		return s
 	}
 	if n.meaning != isList && n.meaning != isMap || len(n.children) != 1 || n.children[0].repetition != format.Repeated {
 		return structShape(n)

@@ -52,7 +52,7 @@ func (m *Merger) Merge(ctx context.Context, source Source, columns record.Schema
 	if err := source.Base(ctx, columns, filter(outcome.droppedBase, false, visit)); err != nil {
 		return err
 	}
-	return source.Logs(ctx, columns, filter(outcome.keptLogs, true, visit), nil)
+	return outcome.Logs(ctx, source, columns, visit)
 }
 
 // Outcome says which rows of a slice are in the result. Places count from 0, in the source's order.
@@ -63,6 +63,11 @@ func (o *Outcome) KeepsBase(place int64) bool { return !o.droppedBase.has(place)
 
 // KeepsLog reports whether the log record at a place survives.
 func (o *Outcome) KeepsLog(place int64) bool { return o.keptLogs.has(place) }
+
+// Logs visits the log records that survive.
+func (o *Outcome) Logs(ctx context.Context, source Source, columns record.Schema, visit func(record.Row) error) error {
+	return source.Logs(ctx, columns, filter(o.keptLogs, true, visit), nil)
+}
 
 // Decide reads keys and ordering values alone.
 func (m *Merger) Decide(ctx context.Context, source Source) (*Outcome, error) {
@@ -80,6 +85,7 @@ func (m *Merger) Decide(ctx context.Context, source Source) (*Outcome, error) {
 			}
 		}
 		if !m.keys.nextRange() {
+			m.keys.allocate(0) // the pass that follows has other uses for the memory
 			return outcome, nil
 		}
 	}

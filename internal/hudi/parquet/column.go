@@ -1,8 +1,10 @@
-// Package parquet decodes the Thrift structures of a Parquet file, and the pages of its column chunks.
+// Package parquet decodes the Thrift structures of a Parquet file and the pages of its column chunks, and writes flat files.
 //
-// It is made for files that may be damaged, on which the Parquet libraries panic or allocate
+// Reading is made for files that may be damaged, on which the Parquet libraries panic or allocate
 // whatever a header claims. It holds one page and one dictionary of a column at a time, and decodes a value
 // only when asked, so that no count in the file sizes an allocation.
+//
+// Writing takes half the time of parquet-go's, which also holds six copies of a large value. See BenchmarkWrite in basefile.
 package parquet
 
 import (
@@ -46,6 +48,8 @@ type ColumnReader struct {
 
 	// window is its part of the source's read-ahead, and held the bytes there that begin the unread part.
 	window, held []byte
+	// copied, if set, is given the bytes of each page that is read.
+	copied func([]byte)
 
 	page                     []byte
 	pageOffset, pageValues   int64
@@ -109,6 +113,13 @@ func (r *ColumnReader) level(levels *hybrid, highest int) int {
 // Take consumes the next entry, which must exist, and returns its value by its physical type.
 // Bytes are good until the next call of Peek or Take.
 func (r *ColumnReader) Take() record.Value {
+	if r.inPlainRun() {
+		if value, ok := r.values.nextPlain(); ok {
+			r.definitions.left--
+			r.pageValues--
+			return value
+		}
+	}
 	if !r.Peek() {
 		if r.err == nil {
 			r.err = r.damaged(errors.New("the column ends before its row group does"))
@@ -125,6 +136,31 @@ func (r *ColumnReader) Take() record.Value {
 		return record.Value{}
 	}
 	return value
+}
+
+// inPlainRun reports the usual case: the next entry is not nested, not null and not encoded, so no level need be read.
+func (r *ColumnReader) inPlainRun() bool {
+	run := &r.definitions
+	return r.pageValues > 0 && run.left > 0 && run.packed == nil && run.repeated == uint64(r.column.MaxDefinition) &&
+		r.values.encoding == format.Plain && r.column.MaxRepetition == 0 && !r.peeked && r.err == nil
+}
+
+// copyTo hands over a chunk's bytes, of which none may have been read. Without visit it decodes nothing.
+func (r *ColumnReader) copyTo(write func([]byte), visit func(record.Value)) error {
+	r.copied = write
+	defer func() { r.copied = nil }()
+	for visit != nil && r.Peek() {
+		visit(r.Take())
+	}
+	for r.err == nil && r.chunk.Size > 0 {
+		var header pageHeader
+		header, _, r.err = r.readPage()
+		r.chunk.Values -= header.values
+	}
+	if r.err == nil && r.chunk.Values != 0 {
+		r.err = r.damaged(errors.New("its chunk does not hold as many values as the footer says"))
+	}
+	return r.err
 }
 
 func (r *ColumnReader) damaged(cause error) error {

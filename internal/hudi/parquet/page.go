@@ -95,7 +95,7 @@ func (r *ColumnReader) readPage() (header pageHeader, stored []byte, err error) 
 		fields := NewThriftReader(data)
 		header = parsePageHeader(fields)
 		if err := fields.Err(); err == nil {
-			r.advance(int64(len(data) - fields.Len()))
+			r.advance(data[:len(data)-fields.Len()])
 			break
 		} else if !errors.Is(err, io.ErrUnexpectedEOF) || window >= r.chunk.Size {
 			return header, nil, r.damaged(fmt.Errorf("its header cannot be read: %w", err))
@@ -107,14 +107,18 @@ func (r *ColumnReader) readPage() (header pageHeader, stored []byte, err error) 
 	if stored, err = r.source.peek(r, header.storedSize); err != nil {
 		return header, nil, err
 	}
-	r.advance(header.storedSize)
+	r.advance(stored)
 	if header.hasCRC && crc32.ChecksumIEEE(stored) != header.crc {
 		return header, nil, r.damaged(errors.New("it fails its checksum"))
 	}
 	return header, stored, nil
 }
 
-func (r *ColumnReader) advance(n int64) {
+func (r *ColumnReader) advance(past []byte) {
+	if r.copied != nil {
+		r.copied(past)
+	}
+	n := int64(len(past))
 	r.chunk.Offset += n
 	r.chunk.Size -= n
 	r.held = r.held[min(n, int64(len(r.held))):]

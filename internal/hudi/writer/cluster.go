@@ -84,7 +84,7 @@ func (w *Writer) planClustering(snapshot *hudi.Snapshot, bins [][]*fileGroup, ex
 			})
 		}
 		p.replace(bin)
-		file := w.newBase(w.newGroup(bin[0].Bucket), p.instant, "", snapshot.Schema(), rowsOf(snapshot, inputs...))
+		file := w.newBase(w.newGroup(bin[0].Bucket), p.instant, "", snapshot.Schema(), mergedSlices{snapshot, inputs})
 		file.inputBytes = bytesOf(inputs...)
 		p.files = append(p.files, file)
 	}

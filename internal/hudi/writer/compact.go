@@ -99,7 +99,7 @@ func (w *Writer) runCompaction(ctx context.Context, instant timeline.Instant, ex
 	err = w.between(ctx, func(ctx context.Context) error {
 		for _, group := range w.groups.current() {
 			if input, planned := group.inputOf(instant.Time); planned {
-				file := w.newBase(group, instant.Time, input.BaseInstant, snapshot.Schema(), rowsOf(snapshot, input))
+				file := w.newBase(group, instant.Time, input.BaseInstant, snapshot.Schema(), mergedSlices{snapshot, []hudi.FileSlice{input}})
 				file.inputBytes = bytesOf(input)
 				p.files = append(p.files, file)
 			}

@@ -24,7 +24,7 @@ func (w *Writer) nextBase(t *Table, group *fileGroup, changes *batch) *dataFile 
 		previous = group.newest().BaseInstant
 	}
 	var file *dataFile
-	file = w.newBase(group, changes.instant, previous, source.schema, func(ctx context.Context, memory budget, visit func(record.Row) error) error {
+	file = w.newBase(group, changes.instant, previous, source.schema, rowSource(func(ctx context.Context, memory budget, visit func(record.Row) error) error {
 		if !source.appends {
 			changes.changes = lastOfEachKey(changes.changes)
 		}
@@ -51,7 +51,7 @@ func (w *Writer) nextBase(t *Table, group *fileGroup, changes *batch) *dataFile 
 		stat.NumUpdateWrites = dropped - stat.NumDeletes
 		stat.NumInserts = changed - stat.NumUpdateWrites
 		return err
-	})
+	}))
 	return file
 }
 

@@ -68,7 +68,7 @@ func (w *Writer) replace(ctx context.Context, t *Table, r *Replacement) error {
 				return added.Logs(ctx, added.schema, visit, nil)
 			})
 		}
-		p.files = append(p.files, w.newBase(w.newGroup(at), instant, "", added.schema, rows))
+		p.files = append(p.files, w.newBase(w.newGroup(at), instant, "", added.schema, rowSource(rows)))
 	}
 	return w.execute(ctx, p)
 }

@@ -38,6 +38,8 @@ const (
 	// Readers hold a file group's logs in memory, or spill them.
 	logBytesMin, logBytesMax = 128 << 20, 1 << 30
 
+	catchingUpBurden = 2
+
 	// mergeAfterCommits is the turn of an append-only table's small files.
 	mergeAfterCommits = 10
 )
@@ -76,6 +78,18 @@ func (w *Writer) weighBacklog() {
 		}
 	}
 	b.BaseBytes = max(b.BaseBytes, bytes) // a promise is not shortened once it is made
+}
+
+func (w *Writer) mayWait() bool {
+	if !w.backlog.Burdened || w.appendOnly() {
+		return false
+	}
+	for _, group := range w.groups.all {
+		if group.replacedBy == "" && group.burden() >= catchingUpBurden {
+			return false
+		}
+	}
+	return true
 }
 
 // Freshness is how far a table's base files may lag behind its commits.

@@ -97,3 +97,21 @@ func TestALostCommitIsNeverCompactedAway(t *testing.T) {
 		}
 	}
 }
+
+func TestCatchingUpPutsCompactionOffForAWhile(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
+		w := takeOver(t, mem.New())
+		catchingUp := writer.Policy{CatchingUp: true, RetainCommits: 1000}
+		for logs := 1; logs <= 40; logs++ {
+			putNoise(t, w, 0, 1, 1)
+			if writertest.Due(w, catchingUp) != (logs == 40) || writertest.Due(w, writer.Policy{RetainCommits: 1000}) != (logs >= 20) {
+				t.Errorf("with %d logs, compaction is due at %v", logs, w.NextDue(catchingUp))
+			}
+		}
+		maintain(t, w, catchingUp)
+		putNoise(t, w, 0, 1, 1)
+		if got := time.Until(w.NextDue(catchingUp)); got != 8*time.Minute {
+			t.Errorf("the freshness makes compaction due in %v", got)
+		}
+	})
+}

@@ -14,6 +14,8 @@ type Policy struct {
 	// Compaction is due when four fifths of it have passed. By default it is from 10 minutes to
 	// an hour, by the size of the files to rewrite.
 	Freshness time.Duration
+	// CatchingUp lets logs grow to twice what burdens readers, since a compaction would soon have to be repeated.
+	CatchingUp bool
 	// NoCompaction leaves out compaction and the merging of small files.
 	NoCompaction bool
 	// Cleaning keeps the snapshots of the last RetainCommits commits. It also keeps those that were

@@ -108,6 +108,8 @@ type schedule struct {
 	head        string
 	copyOnWrite bool
 	appendOnly  bool
+	// mayWait means that no file group is past what a writer that is catching up may leave.
+	mayWait bool
 }
 
 // overdue is the time of what is due whatever the clock says.
@@ -116,11 +118,11 @@ var overdue = time.Unix(0, 0)
 func isDue(at time.Time) bool { return !at.IsZero() && !at.After(time.Now()) }
 
 func (w *Writer) schedule() schedule {
-	return schedule{w.active.Timeline, w.backlog, w.head, w.copyOnWrite(), w.appendOnly()}
+	return schedule{w.active.Timeline, w.backlog, w.head, w.copyOnWrite(), w.appendOnly(), w.mayWait()}
 }
 
 func (s *Status) schedule() schedule {
-	return schedule{s.timeline, s.last.Backlog, s.Head, s.config.Type() == tableconfig.CopyOnWrite, s.config[tableconfig.RecordKeyFieldsKey] == ""}
+	return schedule{s.timeline, s.last.Backlog, s.Head, s.config.Type() == tableconfig.CopyOnWrite, s.config[tableconfig.RecordKeyFieldsKey] == "", false}
 }
 
 // NextDue returns when Maintain will have work to do, if no commit comes first. That may be in the
@@ -148,7 +150,7 @@ func (s schedule) next(p Policy) time.Time {
 
 // compactionAt returns when some file group is due.
 func (s schedule) compactionAt(p Policy) time.Time {
-	if s.backlog.Burdened && p.CompactAfter == 0 && !p.NoCompaction {
+	if s.backlog.Burdened && p.CompactAfter == 0 && !p.NoCompaction && (!p.CatchingUp || !s.mayWait) {
 		return overdue
 	}
 	return s.fullCompactionAt(p)

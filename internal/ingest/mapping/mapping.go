@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unique"
 
 	"github.com/weir/weir/change"
 	"github.com/weir/weir/internal/mysql/types"
@@ -25,7 +26,9 @@ const displacedPrefix = "\x00"
 // Mapping takes the rows of one source schema into a table's: cells become inputs, the rules shape
 // those into outputs, and each stored column takes one output. It belongs to one goroutine.
 type Mapping struct {
-	Sent  *change.Schema
+	Sent *change.Schema
+	// Shape is the same wherever Sent has the same dialect and columns, though each mapper's decoder has its own copy.
+	Shape unique.Handle[string]
 	Route *Route
 	// Base is the table's schema that this was made for, and Schema the one that also holds Sent.
 	Base, Schema *Schema
@@ -73,7 +76,7 @@ func New(sent *change.Schema, base *Schema, r *Route, config *Config) *Mapping {
 }
 
 func newMapping(sent *change.Schema, base *Schema, r *Route, config *Config, rewrites bool) *Mapping {
-	p := &Mapping{Sent: sent, Route: r, Base: base, Schema: base.Draft(), deleted: -1}
+	p := &Mapping{Sent: sent, Shape: unique.Make(fmt.Sprintf("%d %q", sent.Dialect, sent.Columns)), Route: r, Base: base, Schema: base.Draft(), deleted: -1}
 	p.declared, p.Err = typed(sent, base, r.Settings)
 	if p.Err != nil {
 		return p

@@ -259,7 +259,7 @@ func (p *pipeline) judge(f *feed, s *step, event *mapping.Event) tablestate.Verd
 func (p *pipeline) applyRows(f *feed, s *step, batch *mapping.Batch, event *mapping.Event) {
 	t := f.table
 	st := s.progress.stream
-	if f.noticed == nil || !sentAlike(f.noticed.Sent, event.Mapping.Sent) {
+	if f.noticed == nil || f.noticed.Shape != event.Mapping.Shape {
 		p.notice(f, event.Mapping)
 	}
 	if event.Doubts&^f.doubted != 0 {
@@ -267,6 +267,7 @@ func (p *pipeline) applyRows(f *feed, s *step, batch *mapping.Batch, event *mapp
 	}
 	if f.filling.IsZero() {
 		f.filling = timeOf(event.Stamp)
+		p.filling.tables++
 	}
 	t.Touch()
 	noteDoubles(t, s, event)
@@ -323,11 +324,6 @@ func (p *pipeline) raiseOrdering(f *feed, ts int64) {
 	state := &f.table.State
 	state.Ordering = max(state.Ordering, ts, p.floor)
 	p.highest = max(p.highest, state.Ordering)
-}
-
-// sentAlike looks past the pointers, since each mapper's decoder has its own for one schema.
-func sentAlike(a, b *change.Schema) bool {
-	return a == b || a.Dialect == b.Dialect && slices.Equal(a.Columns, b.Columns)
 }
 
 // notice takes note of a new shape of rows, and gives its warnings once for each table.

@@ -21,6 +21,10 @@ type batchState struct {
 	// cuts counts them all, and cutAt is when the latest was cut.
 	cuts  int64
 	cutAt time.Time
+	// filledAt is when one was last cut because it had filled its memory, which shows a backlog.
+	filledAt time.Time
+	// borrowed is what a wide micro-batch holds of the next one's memory, until its last commit has ended.
+	borrowed int64
 	// uncut means that a position has moved since then, and unmarked that the marks do not tell of that cut yet.
 	uncut, unmarked bool
 	// storingMarks means that the marks are being stored, since markedAt.
@@ -52,17 +56,42 @@ type batchState struct {
 // microBatch is what has been applied between two cuts.
 type microBatch struct {
 	bytes, changes int64
-	// pending counts what it waits for, once it is cut.
-	pending int
+	tables         int
+	// pending counts what it waits for, once it is cut. Commits also counts those of tables that were left behind.
+	pending, commits int
+	borrowed         int64
+}
+
+// wideTables is the number of tables from which a micro-batch's files cost more than its rows.
+const wideTables = 64
+
+// room is what the filling micro-batch may hold. A wide one takes the next one's share too, which halves
+// the commits of a backlog. The next then fills only once it is written.
+func (p *pipeline) room() int64 {
+	share := p.opts.BatchBytes()
+	switch {
+	case p.unwritten > 0:
+		return share - p.borrowed
+	case p.borrowed == 0 && p.filling.tables >= wideTables:
+		return 2 * share
+	}
+	return share
 }
 
 func (p *pipeline) full() bool {
-	return p.filling.bytes >= p.opts.BatchBytes() || p.opts.CommitRows > 0 && p.filling.changes >= int64(p.opts.CommitRows)
+	return p.filling.bytes >= p.room() || p.opts.CommitRows > 0 && p.filling.changes >= int64(p.opts.CommitRows)
 }
 
 // cutBatch begins to commit every table that has changed. One that is at work commits when that ends.
 func (p *pipeline) cutBatch() {
-	batch := &microBatch{pending: 1}
+	batch := &microBatch{pending: 1, commits: 1}
+	if excess := p.filling.bytes - p.opts.BatchBytes(); excess >= 0 {
+		p.filledAt = time.Now()
+		if p.filling.tables >= wideTables {
+			batch.borrowed = excess
+			p.borrowed += excess
+		}
+	}
 	p.filling = microBatch{}
 	p.unwritten++
 	p.cuts++
@@ -84,12 +113,25 @@ func (p *pipeline) cutBatch() {
 	for f := range p.allFeeds() {
 		p.cutFeed(f, batch)
 	}
+	p.wakeStarved()
+	p.released(batch)
+	p.written(batch)
+}
+
+func (p *pipeline) wakeStarved() {
 	for _, f := range p.starved {
 		f.starved = false
 		p.wake(f)
 	}
 	p.starved = nil
-	p.written(batch)
+}
+
+// released notes that a commit no longer holds a micro-batch's changes.
+func (p *pipeline) released(batch *microBatch) {
+	batch.commits--
+	if batch.commits == 0 {
+		p.borrowed -= batch.borrowed
+	}
 }
 
 func (p *pipeline) cutFeed(f *feed, batch *microBatch) {
@@ -165,6 +207,7 @@ func (p *pipeline) commit(f *feed, batch *microBatch) {
 	}
 	f.batch = batch
 	batch.pending++
+	batch.commits++
 	p.await(func() error {
 		// No commit passes a dead letter that is not stored.
 		if err := letters.wait(); err != nil {
@@ -172,6 +215,7 @@ func (p *pipeline) commit(f *feed, batch *microBatch) {
 		}
 		return p.write(f, sealed)
 	}, func(err error) {
+		p.released(batch)
 		f.committing = false
 		f.writing = time.Time{}
 		p.finishWork(f)

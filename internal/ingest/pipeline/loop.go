@@ -144,6 +144,8 @@ func (p *pipeline) proceed() {
 		switch {
 		case p.full() && p.unwritten == 0:
 			p.cutBatch()
+		case len(p.starved) > 0 && !p.full():
+			p.wakeStarved() // a wide micro-batch has given its room back
 		case len(p.ready) > 0:
 			f := p.ready[0]
 			p.ready = p.ready[1:]

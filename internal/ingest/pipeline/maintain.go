@@ -15,9 +15,10 @@ type maintenance struct {
 	// maintaining is closed when the job ends. It is nil if none runs.
 	maintaining       chan struct{}
 	cancelMaintenance context.CancelCauseFunc
-	// dueAt is when the next is due, as of the commit dueAfter.
-	dueAt    time.Time
-	dueAfter *table.Head
+	// dueAt is when the next is due, as of the commit dueAfter and of whether the pipeline was catching up.
+	dueAt         time.Time
+	dueAfter      *table.Head
+	dueCatchingUp bool
 	// lastTurn means that it has had its maintenance at the end of the source.
 	lastTurn bool
 	// staged means that its new buckets are ready to be committed.
@@ -37,9 +38,11 @@ func (p *pipeline) maintainIfDue(f *feed, now time.Time) bool {
 	if p.changeBuckets(f) {
 		return true
 	}
-	if head := t.Head(); head != f.dueAfter {
+	catchingUp := !p.readEnded() && now.Sub(p.filledAt) < p.opts.CommitInterval
+	if head := t.Head(); head != f.dueAfter || catchingUp != f.dueCatchingUp {
 		f.dueAfter = head
-		f.dueAt = t.NextDue()
+		f.dueCatchingUp = catchingUp
+		f.dueAt = t.NextDue(catchingUp)
 	}
 	if f.dueAt.IsZero() || now.Before(f.dueAt) {
 		return false
@@ -49,7 +52,7 @@ func (p *pipeline) maintainIfDue(f *feed, now time.Time) bool {
 		p.acquire(f)
 		return true
 	}
-	p.maintain(f, t.Maintenance(), func(err error) {
+	p.maintain(f, t.Maintenance(catchingUp), func(err error) {
 		switch {
 		case err == nil || errors.Is(err, context.Canceled):
 		case writer.Refused(err):

@@ -15,11 +15,17 @@ import (
 )
 
 // NextDue returns when the table next has maintenance to do, which may be in the past. It is zero if nothing waits.
-func (t *Table) NextDue() time.Time {
+func (t *Table) NextDue(catchingUp bool) time.Time {
 	if t.writer == nil {
 		return t.nextDue
 	}
-	return t.writer.NextDue(t.host.Policy)
+	return t.writer.NextDue(t.policy(catchingUp))
+}
+
+func (t *Table) policy(catchingUp bool) writer.Policy {
+	policy := t.host.Policy
+	policy.CatchingUp = catchingUp
+	return policy
 }
 
 // Freshness says how far the base files of an acquired table may lag behind its commits.
@@ -31,10 +37,10 @@ func (t *Table) Freshness() writer.Freshness {
 }
 
 // Maintenance returns the job that compacts, cleans and archives an acquired table as is due. Commits go on beside it.
-func (t *Table) Maintenance() func(context.Context) error {
+func (t *Table) Maintenance(catchingUp bool) func(context.Context) error {
 	w := t.writer
-	policy := t.host.Policy
-	policy.Executor = t.host.Executor(t.NextDue())
+	policy := t.policy(catchingUp)
+	policy.Executor = t.host.Executor(t.NextDue(catchingUp))
 	return func(ctx context.Context) error {
 		return t.host.planning.Do(ctx, 1, func() error {
 			report, err := w.Maintain(ctx, policy)

@@ -296,7 +296,9 @@ func TestARowFromBeforeAStatementThatALoadShowsIsPassedOver(t *testing.T) {
 		ddl, rows := source.TopicStream("weir"), source.TopicStream("weir.shop.items")
 		m.list(ddl)
 		m.sendTo(ddl, 0, records[0], records[2])
+		m.failingPeeks = 1 // the load must not take that for a topic without statements
 		m.start()
+		m.wantCount(10*time.Minute, "items", 1)
 		m.wantEqual()
 		m.list(ddl, rows)
 		m.sendTo(rows, 0, records[1], records[3])

@@ -219,9 +219,13 @@ func valuesOf(records []*kgo.Record) (values []string) {
 func (s *topics) Peek(_ context.Context, stream source.Stream, partition int32, offset int64) (source.Message, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.failingPeeks > 0 {
+		s.failingPeeks--
+		return source.Message{}, errors.New("the broker is out of reach")
+	}
 	at := slices.IndexFunc(s.sent, func(m sentMessage) bool { return m.stream == stream && m.Partition == partition && m.Offset == offset })
 	if at < 0 {
-		return source.Message{}, errors.New("there is no such offset")
+		return source.Message{}, source.ErrNoMessage
 	}
 	return s.sent[at].Message, nil
 }

@@ -44,6 +44,8 @@ type topics struct {
 	// once ends a read at the last message, and reads counts them.
 	once  bool
 	reads int
+	// failingPeeks is how many more calls of Peek fail.
+	failingPeeks int
 }
 
 type sentMessage struct {

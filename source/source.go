@@ -29,7 +29,7 @@ type Source interface {
 	// if a stream is lost on the way, or the first error of deliver.
 	Read(ctx context.Context, opts ReadOptions, deliver func(Batch) error) error
 
-	// Peek returns one message.
+	// Peek returns one message. For a topic, the error matches [ErrNoMessage] if there is none at that offset.
 	Peek(ctx context.Context, stream Stream, partition int32, offset int64) (Message, error)
 
 	// Acknowledge tells the source how far the tables have got, for dashboards. Nothing resumes from it.
@@ -171,6 +171,9 @@ func (p Place) String() string {
 
 // ErrNoStream says that there is no stream of a name that the source does not list, or that it may not be read.
 var ErrNoStream = errors.New("there is no such stream")
+
+// ErrNoMessage says that an offset has no message, as opposed to one that could not be read.
+var ErrNoMessage = errors.New("there is no such message")
 
 // PositionError says that a stream no longer holds what followed a position.
 type PositionError struct {

@@ -156,13 +156,13 @@ func (s *Source) Peek(ctx context.Context, stream source.Stream, partition int32
 			return err
 		}
 		if offset < starts[partition] || offset >= ends[partition] {
-			return finalf("topic %s, partition %d has no offset %d: it begins at %d and ends before %d",
-				t.name, partition, offset, starts[partition], ends[partition])
+			return finalf("%w: topic %s, partition %d has no offset %d; it begins at %d and ends before %d",
+				source.ErrNoMessage, t.name, partition, offset, starts[partition], ends[partition])
 		}
 		records, err := s.recordsAt(ctx, t, map[int32]int64{partition: offset})
 		message = records[partition].Message
 		if err == nil && !records[partition].found {
-			return finalf("topic %s, partition %d: the record at offset %d was aborted or compacted away", t.name, partition, offset)
+			return finalf("%w: in topic %s, partition %d, the record at offset %d was aborted or compacted away", source.ErrNoMessage, t.name, partition, offset)
 		}
 		return err
 	})

@@ -2,6 +2,7 @@ package load
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -24,7 +25,10 @@ func (f *tableLoad) lastLogged(ctx context.Context) (last change.Stamp, err erro
 			continue
 		}
 		for partition, cursor := range f.manifest.Positions[stream].Partitions {
-			stamp := f.stampBefore(ctx, decoder, source.Place{Stream: stream, Partition: partition, Offset: cursor.Next})
+			stamp, err := f.stampBefore(ctx, decoder, source.Place{Stream: stream, Partition: partition, Offset: cursor.Next})
+			if err != nil {
+				return change.Stamp{}, err
+			}
 			if stamp.Log == 0 && stamp.ID != 0 {
 				return change.Stamp{}, nil // it is Canal's flat JSON
 			} else if stamp.Log != 0 && (last.Log == 0 || last.SentBefore(stamp)) {
@@ -32,25 +36,25 @@ func (f *tableLoad) lastLogged(ctx context.Context) (last change.Stamp, err erro
 			}
 		}
 	}
-	return last, context.Cause(ctx)
+	return last, nil
 }
 
 // stampBefore returns that of the last message before a place, or none if Kafka no longer has it.
-func (f *tableLoad) stampBefore(ctx context.Context, decoder decode.Decoder, at source.Place) change.Stamp {
+func (f *tableLoad) stampBefore(ctx context.Context, decoder decode.Decoder, at source.Place) (change.Stamp, error) {
 	const markers = 2 // a tombstone, and the end of a Kafka transaction
 	for offset := at.Offset - 1; offset >= max(at.Offset-1-markers, 0); offset-- {
 		m, err := f.source.Peek(ctx, at.Stream, at.Partition, offset)
-		if err != nil {
-			break
-		} else if mapping.Empty(&m) {
+		if errors.Is(err, source.ErrNoMessage) || err == nil && mapping.Empty(&m) {
 			continue
+		} else if err != nil {
+			return change.Stamp{}, err
 		}
 		if splitter, splits := decoder.(decode.Splitter); splits {
 			if parts := splitter.Split(m.Value); parts != nil {
 				m.Value = parts[len(parts)-1]
 			}
 		}
-		return decoder.Stamp(&m)
+		return decoder.Stamp(&m), nil
 	}
-	return change.Stamp{}
+	return change.Stamp{}, nil
 }

@@ -3,7 +3,6 @@
 package bench
 
 import (
-	"fmt"
 	"io"
 	"strings"
 	"sync"
@@ -74,8 +73,5 @@ func TestMoreBuckets(t *testing.T) {
 	if groups != buckets || opens.Load() != ingest.DefaultBuckets || longest > took/2 {
 		t.Error("want each base file read once, and commits to go on")
 	}
-	script := fmt.Sprintf("CREATE TEMPORARY VIEW t USING hudi OPTIONS (path 'file://%s');\nSELECT COUNT(*) AS `rows`, SUM(quantity) AS quantity FROM t;\n", tableIn(dir))
-	if got := decodeLines[contents](t, harness.Start(t, harness.Spark014.SQLCommand(t, script)).Wait(t).Want(t, 0).Stdout)[0].Totals; got != stream.Totals() {
-		t.Errorf("Spark gives %+v, want %+v", got, stream.Totals())
-	}
+	wantTotals(t, stream.Totals(), tableIn(dir))
 }

@@ -48,6 +48,27 @@ func TestCompactionCPU(t *testing.T) {
 	}
 }
 
+// TestCompactionOfRecentRows sets changes that fall everywhere, so that no row group can be copied, against as many to the newest 1% of rows.
+func TestCompactionOfRecentRows(t *testing.T) {
+	rows := 4 * *smallRun
+	warehouse := t.TempDir()
+	stream := onlyInserts.Start(1)
+	change := func(messages int) time.Duration {
+		harness.Weir(t, "ingest", "--from", streamFile(t, stream, messages), "--to", warehouse, "--no-compaction").Want(t, 0)
+		return harness.Weir(t, "maintain", tableIn(warehouse)).Want(t, 0).CPU / time.Duration(rows)
+	}
+	change(rows)
+	updating(stream).Recent = rows / 100
+	recent := change(rows / 200)
+	wantTotals(t, stream.Totals(), tableIn(warehouse))
+	stream.Recent = 0
+	everywhere := change(rows / 200)
+	t.Logf("compacting %d rows: %v of CPU for each if the changes fall everywhere, and %v if on recent rows", rows, everywhere, recent)
+	if recent > everywhere/2 {
+		t.Error("want copying to save at least half")
+	}
+}
+
 func TestCompactionMemory(t *testing.T) {
 	const budgetMiB, messages = 64, 4_000_000
 	table, want, _ := ingestUncompacted(t, messages, 1)

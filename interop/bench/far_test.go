@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/interop/internal/harness"
 	"github.com/weir/weir/interop/internal/orders"
+	"github.com/weir/weir/storage"
 )
 
 var farTables = flag.Int("tables", 100, "tables that are restarted on a far store")
@@ -45,7 +46,7 @@ func timeFar(t *testing.T, server *harness.Server, what string, target time.Dura
 
 // TestFarCompaction compacts a table of logs alone, and then that table's base files with ten more commits.
 func TestFarCompaction(t *testing.T) {
-	server, _ := startBucket(t)
+	server, bucket := startBucket(t)
 	for _, c := range []struct {
 		name          string
 		rows, buckets int
@@ -66,9 +67,7 @@ func TestFarCompaction(t *testing.T) {
 			timeFar(t, server, "printing them, as base files with ten commits", 0, "cat", table, "--format", "csv")
 			timeFar(t, server, "checking them with doctor --deep", 0, "doctor", "--deep", table)
 			timeFar(t, server, "compacting them", c.target, "maintain", table)
-			if got := totalsWith(t, server.Env, table); got != stream.Totals() {
-				t.Errorf("weir cat gives %+v, want %+v", got, stream.Totals())
-			}
+			wantTotals(t, stream.Totals(), localTables(t, storage.At(bucket, c.name))...)
 		})
 	}
 }
@@ -76,7 +75,7 @@ func TestFarCompaction(t *testing.T) {
 // TestFarRestart gives each table a change, and times the run from its start to its end.
 func TestFarRestart(t *testing.T) {
 	const commits, rowsPerCommit = 20, 2
-	server, _ := startBucket(t)
+	server, bucket := startBucket(t)
 	many := orders.Workload{Inserts: 100, Tables: *farTables}
 	stream := many.Start(1)
 	warehouse := server.URL + "/restart"
@@ -84,13 +83,12 @@ func TestFarRestart(t *testing.T) {
 		"--commit-rows", fmt.Sprint(many.Tables*rowsPerCommit)).Want(t, 0)
 	timeFar(t, server, fmt.Sprintf("restarting with %d tables, and committing each", many.Tables), 15*time.Second,
 		"ingest", "--from", streamFile(t, stream, 20*many.Tables), "--to", warehouse, "--no-compaction")
-	var tables []string
-	for n := range many.Tables {
-		tables = append(tables, warehouse+"/shop.db/"+many.Table(n))
-	}
-	if got := totalsWith(t, server.Env, tables...); got != stream.Totals() {
+	tables := localTables(t, storage.At(bucket, "restart"))
+	if got := totalsByCat(t, tables...); got != stream.Totals() {
 		t.Errorf("weir cat gives %+v, want %+v", got, stream.Totals())
 	}
+	sample := tables[:min(len(tables), sparkTables)]
+	wantTotals(t, totalsByCat(t, sample...), sample...)
 }
 
 // TestCommitRequests has a small table maintained after as many commits as the defaults come to with one every 30 s.
@@ -101,7 +99,7 @@ func TestCommitRequests(t *testing.T) {
 		settling, measured   = 96, 176
 		rowsPerCommit, limit = 300, 30
 	)
-	server, _ := startBucket(t)
+	server, bucket := startBucket(t)
 	metered, m := behindMeter(t, server, 0)
 	cmd := exec.Command(harness.Binary(t), "ingest", "-c", harness.TempFile(t, "weir.yaml", settings),
 		"--from", "-", "--to", server.URL+"/commits", "--commit-rows", fmt.Sprint(rowsPerCommit))
@@ -150,7 +148,5 @@ func TestCommitRequests(t *testing.T) {
 	t.Logf("an idle process: %d requests in a minute %v", total, kinds)
 	harness.Check(t, input.Close())
 	weir.Wait(t).Want(t, 0)
-	if got := totalsWith(t, server.Env, server.URL+"/commits/shop.db/orders"); got != stream.Totals() {
-		t.Errorf("weir cat gives %+v, want %+v", got, stream.Totals())
-	}
+	wantTotals(t, stream.Totals(), localTables(t, storage.At(bucket, "commits"))...)
 }

@@ -5,6 +5,7 @@ package bench
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"flag"
 	"hash/crc32"
@@ -12,8 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
-	"strings"
+	"slices"
 	"testing"
 	"time"
 
@@ -25,7 +25,11 @@ import (
 
 var smallRun = flag.Int("messages", 1_000_000, "messages in the smallest run; the others are multiples of it")
 
-const ingestMemoryMiB = 400
+const (
+	ingestMemoryMiB = 400
+	// sparkTables is how many of a run's many tables Spark reads, at about a second each. weir cat reads them all.
+	sparkTables = 20
+)
 
 func startJob(t *testing.T, workload orders.Workload) job {
 	return job{kafka: harness.StartKafka(t, "2.4"), workload: workload, interval: 10 * time.Second}.on(t, "orders")
@@ -83,6 +87,7 @@ func TestIngestMemory(t *testing.T) {
 	}
 }
 
+// TestManyTables compacts every table once, after its third commit of four or so.
 func TestManyTables(t *testing.T) {
 	many := orders.Usual
 	many.Tables = 500
@@ -91,14 +96,27 @@ func TestManyTables(t *testing.T) {
 	for _, c := range []struct {
 		compactAfter int
 		target       float64
-	}{{0, 127_000}, {flinkCompactsAfter, 54_000}} {
+	}{{0, 127_000}, {3, 54_000}} {
 		j.compactAfter = c.compactAfter
-		r := weir.measure(t, j, messages)
-		rate := float64(messages) / r.cpu.Seconds()
-		t.Logf("%d tables, compact_after %d: %.0f rows a second, %.0f per CPU-second", many.Tables, c.compactAfter, float64(messages)/r.wall.Seconds(), rate)
-		if rate < c.target {
-			t.Errorf("want %.0f per CPU-second", c.target)
+		var runs []run
+		var rates []float64
+		for range *peerRounds {
+			r := weir.measure(t, j, messages)
+			runs = append(runs, r)
+			rates = append(rates, float64(messages)/r.cpu.Seconds())
 		}
+		t.Logf("%d tables, compact_after %d: %s rows per CPU-second", many.Tables, c.compactAfter, spread(rates))
+		if middle(rates) < c.target {
+			t.Errorf("want %.0f", c.target)
+		}
+		r := slices.MaxFunc(runs, func(a, b run) int { return cmp.Compare(a.peakMiB, b.peakMiB) })
+		tables := harness.Glob(t, r.dir, "shop.db/*")
+		t.Logf("%d commits and %d compactions", len(harness.Glob(t, r.dir, "shop.db/*/.hoodie/*.deltacommit")), len(harness.Glob(t, r.dir, "shop.db/*/.hoodie/*.commit")))
+		if slices.ContainsFunc(tables, func(table string) bool { return len(harness.Glob(t, table, "*.parquet")) == 0 }) == j.compacts() {
+			t.Error("want every table to be compacted, or none")
+		}
+		sample := tables[:sparkTables]
+		wantTotals(t, totalsByCat(t, sample...), sample...)
 		wantWithinBudget(t, r, stream.Totals())
 	}
 }
@@ -159,30 +177,4 @@ func streamFile(t *testing.T, stream *orders.Stream, messages int) string {
 	harness.Check(t, file.Sync()) // or writing it back would slow the first run
 	harness.Check(t, file.Close())
 	return name
-}
-
-// totalsByCat reads the rows as they are printed, since there are gigabytes of them.
-func totalsByCat(t *testing.T, tables ...string) orders.Totals { return totalsWith(t, nil, tables...) }
-
-func totalsWith(t *testing.T, env []string, tables ...string) (totals orders.Totals) {
-	for _, table := range tables {
-		cat := exec.CommandContext(t.Context(), harness.Binary(t), "cat", table, "--format", "jsonl")
-		cat.Env = append(os.Environ(), env...)
-		cat.Stderr = os.Stderr
-		out, err := cat.StdoutPipe()
-		harness.Check(t, err)
-		harness.Check(t, cat.Start())
-		lines := bufio.NewScanner(out)
-		for lines.Scan() {
-			_, cell, _ := strings.Cut(lines.Text(), `"quantity":`)
-			cell, _, _ = strings.Cut(cell, ",")
-			quantity, err := strconv.ParseInt(strings.TrimSpace(cell), 10, 64)
-			harness.Check(t, err)
-			totals.Rows++
-			totals.Quantity += quantity
-		}
-		harness.Check(t, lines.Err())
-		harness.Check(t, cat.Wait())
-	}
-	return totals
 }

@@ -21,7 +21,6 @@ import (
 	"github.com/weir/weir/source/file"
 	"github.com/weir/weir/storage"
 	"github.com/weir/weir/storage/faulty"
-	"github.com/weir/weir/storage/local"
 	"github.com/weir/weir/storage/mem"
 )
 
@@ -143,13 +142,6 @@ func bytesIn(t *testing.T, folder storage.Folder) (bytes int64) {
 	return bytes
 }
 
-// onDisk returns the path of a copy of the table.
-func (m moment) onDisk(t *testing.T) string {
-	dir := t.TempDir()
-	upload(t, storage.At(m.store, ""), storage.At(local.New(dir), ""))
-	return tableIn(dir)
-}
-
 // TestTrickle wants a tenth of the bytes that rewriting the table at every tenth commit took.
 func TestTrickle(t *testing.T) {
 	const rewritesMax, storedMax = 28.8, 3
@@ -164,9 +156,7 @@ func TestTrickle(t *testing.T) {
 	if rewrites > rewritesMax || stored > storedMax {
 		t.Errorf("want at most %.1f times written and %d times stored", rewritesMax, storedMax)
 	}
-	if got := totalsByCat(t, moment{store: k.store}.onDisk(t)); got != k.stream.Totals() {
-		t.Errorf("weir cat gives %+v, want %+v", got, k.stream.Totals())
-	}
+	wantTotals(t, k.stream.Totals(), localTables(t, storage.At(k.store, ""))...)
 }
 
 // TestWorstQuery has Spark sum a column of the trickle's table just before its compaction, and with formerLogs, in turns.
@@ -177,11 +167,11 @@ func TestWorstQuery(t *testing.T) {
 	const clock = "SELECT unix_millis(current_timestamp()) AS ms;\n"
 	var script strings.Builder
 	for i, m := range moments {
-		fmt.Fprintf(&script, "CREATE TEMPORARY VIEW t%d USING hudi OPTIONS (path 'file://%s');\n", i, m.onDisk(t))
+		script.WriteString(sparkView(i, localTables(t, storage.At(m.store, ""))[0]))
 	}
 	script.WriteString(clock)
 	for n := range rounds * len(moments) {
-		fmt.Fprintf(&script, "SELECT COUNT(*) AS `rows`, SUM(quantity) AS quantity FROM t%d;\n%s", n%len(moments), clock)
+		script.WriteString(sparkTotals(n%len(moments)) + clock)
 	}
 	answers := decodeLines[struct {
 		orders.Totals

@@ -34,6 +34,7 @@ var (
 type Workload struct {
 	Inserts, Updates int  // in a hundred messages; the rest are deletes
 	Skewed           bool // the nth live row changes n times less often than the first; otherwise all as often
+	Recent           int  // if set, only that many of the newest rows change
 	ExtraColumns     int  // beyond the 12; a tenth of their cells are null
 	Tables           int  // that share the rows, if more than one
 }
@@ -120,6 +121,9 @@ func (s *Stream) Append(message []byte) []byte {
 	i := s.random.IntN(len(s.live))
 	if s.Skewed {
 		i = min(int(math.Pow(float64(len(s.live)+1), s.random.Float64())), len(s.live)) - 1
+	}
+	if s.Recent > 0 {
+		i = len(s.live) - 1 - i%s.Recent
 	}
 	was := s.live[i]
 	s.quantity -= int64(was.quantity)

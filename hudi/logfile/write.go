@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"sync"
 
 	"github.com/weir/weir/internal/hudi/avro"
 )
@@ -33,6 +34,9 @@ func frame(kind BlockType, contentBytes int64, header ...headerEntry) (head, tai
 // blockBytesMax is the most that Hudi's readers, which hold a block's length in an int, can read.
 const blockBytesMax = math.MaxInt32 - 1<<20
 
+// With hundreds of tables, a buffer for each log would be a sixth of all that ingestion allocates.
+var writeBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 256<<10) }}
+
 // DataWriter streams one Avro data block.
 type DataWriter struct {
 	out       *bufio.Writer
@@ -50,7 +54,8 @@ func NewDataWriter(w io.Writer, instant, schema string, records int, recordBytes
 	}
 	head, tail := frame(AvroBlock, contentBytes, headerEntry{instantKey, instant}, headerEntry{schemaKey, schema})
 	head = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(head, contentVersion), uint32(records))
-	d := &DataWriter{out: bufio.NewWriterSize(w, int(min(int64(len(head)+len(tail))+contentBytes, 256<<10))), tail: tail, records: records, bytesLeft: recordBytes}
+	d := &DataWriter{out: writeBuffers.Get().(*bufio.Writer), tail: tail, records: records, bytesLeft: recordBytes}
+	d.out.Reset(w)
 	_, err := d.out.Write(head)
 	return d, err
 }
@@ -83,8 +88,13 @@ func (d *DataWriter) Append(parts ...[]byte) error {
 	return err
 }
 
-// Close ends the block and flushes it. It fails if the records were not as announced.
+// Close ends the block and flushes it. It fails if the records were not as announced. It must be the last call.
 func (d *DataWriter) Close() error {
+	defer func() {
+		d.out.Reset(nil)
+		writeBuffers.Put(d.out)
+		d.out = nil
+	}()
 	if d.records != 0 || d.bytesLeft != 0 {
 		return fmt.Errorf("log block differs from its announced size by %d records and %d bytes", -d.records, -d.bytesLeft)
 	}

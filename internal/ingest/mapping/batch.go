@@ -137,10 +137,12 @@ func (m *Mapper) Map(batch source.Batch) *Batch {
 			event.OwnKeys = m.OwnKeys
 		}
 	}
-	out.Changes = m.byBucket()
 	if m.Bytes() > 8<<20 { // one huge message must not keep its memory for good
+		out.Changes = m.Changes
 		m.Encoder = Encoder{Observe: m.Observe, StandIns: m.StandIns}
 		m.renewDecoder()
+	} else {
+		out.Changes = m.clone()
 	}
 	return out
 }

@@ -20,7 +20,7 @@ type encodedChange struct {
 // Len returns the number of changes.
 func (c *Changes) Len() int { return len(c.changes) }
 
-// Bytes is the memory that any one of the changes keeps alive.
+// Bytes is the memory that the changes hold.
 func (c *Changes) Bytes() int64 { return int64(cap(c.arena)) }
 
 // At returns change i, and where it goes.
@@ -41,24 +41,6 @@ func (c *Changes) truncate(n int) {
 	}
 }
 
-// byBucket returns a copy in which each bucket's bytes lie together, so that the log writer reads memory in runs.
-func (c *Changes) byBucket() Changes {
-	const lanes = 16
-	var next [lanes + 1]int32
-	for _, one := range c.changes {
-		next[one.bucket%lanes+1] += one.end - one.start
-	}
-	for lane := range lanes {
-		next[lane+1] += next[lane]
-	}
-	out := Changes{make([]byte, next[lanes]), slices.Clone(c.changes), slices.Clone(c.partitions)}
-	for i := range out.changes {
-		one := &out.changes[i]
-		at := &next[one.bucket%lanes]
-		size := int32(copy(out.arena[*at:], c.arena[one.start:one.end]))
-		one.start = *at
-		one.end = *at + size
-		*at = one.end
-	}
-	return out
+func (c *Changes) clone() Changes {
+	return Changes{slices.Clone(c.arena), slices.Clone(c.changes), slices.Clone(c.partitions)}
 }

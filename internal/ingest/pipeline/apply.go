@@ -160,7 +160,6 @@ func (p *pipeline) deliverRows(st *stream, m *source.Message, event *mapping.Eve
 		s := step{progress: pr, message: *m, number: number}
 		if verdict := p.judge(f, &s, event); verdict == tablestate.Fresh {
 			p.applyRows(f, &s, p.current.batch, event)
-			p.charge(&p.current)
 		} else if verdict == tablestate.Undecidable {
 			p.enqueue(f, &step{progress: pr, message: *m, number: number, stamp: event.Stamp})
 		}
@@ -282,7 +281,6 @@ func (p *pipeline) applyRows(f *feed, s *step, batch *mapping.Batch, event *mapp
 	t.State.OwnKeys = t.State.OwnKeys || event.OwnKeys
 	count := int64(event.End - event.First)
 	bytes := count * table.ChangeOverhead
-	p.filling.bytes += bytes
 	for n := event.First; n < event.End; n++ {
 		one, bucket := batch.At(int(n))
 		one.Ordering = t.State.Ordering
@@ -293,6 +291,10 @@ func (p *pipeline) applyRows(f *feed, s *step, batch *mapping.Batch, event *mapp
 		t.Append(bucket, one)
 		bytes += int64(len(one.Data))
 	}
+	p.filling.bytes += bytes
+	if bytes > int64(p.opts.ReadAheadBytes()) { // such a message's copies, on its way in and out, have no share of their own
+		p.filling.bytes += bytes
+	}
 	t.State.Flood = 0
 	f.flood.messages++
 	f.bufferedBytes += bytes
@@ -300,17 +302,6 @@ func (p *pipeline) applyRows(f *feed, s *step, batch *mapping.Batch, event *mapp
 	f.applied += count
 	p.counts.Changes += count
 	p.filling.changes += count
-}
-
-// charge counts a batch's bytes once for each micro-batch, since one change keeps them all alive.
-func (p *pipeline) charge(d *delivery) {
-	if d.charged != p.cuts+1 {
-		d.charged = p.cuts + 1
-		p.filling.bytes += d.batch.Bytes()
-		if d.batch.Bytes() > int64(p.opts.ReadAheadBytes()) { // such a message's copies, on its way in and out, have no share of their own
-			p.filling.bytes += d.batch.Bytes()
-		}
-	}
 }
 
 // timeOf returns when the source made a change. Plain JSON has no time of its own.

@@ -219,7 +219,6 @@ func (p *pipeline) takeRows(f *feed, s *step) bool {
 		return p.reject(f, s, event.Err)
 	default:
 		p.applyRows(f, s, batch, event)
-		p.filling.bytes += batch.Bytes()
 		return true
 	}
 	return false

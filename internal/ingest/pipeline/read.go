@@ -81,9 +81,8 @@ type delivery struct {
 	read  *read
 	batch *mapping.Batch
 	err   error
-	// message and event are the next ones to apply, and charged the number of the last micro-batch whose size includes the batch.
+	// message and event are the next ones to apply.
 	message, event int
-	charged        int64
 }
 
 func (p *pipeline) readEnded() bool { return p.main == nil && (p.sourceEnded || p.ending != nil) }

@@ -11,8 +11,8 @@ import (
 	"github.com/weir/weir/internal/ingest/mapping"
 )
 
-// ChangeOverhead is what a buffered change takes beyond its bytes, with the slack of a growing
-// slice and its share of the table that finds each key's last change.
+// ChangeOverhead is what a buffered change takes beyond its bytes: its header, and at its commit a
+// [writer.Change] and a share of the table that finds each key's last change.
 const ChangeOverhead = 80
 
 // Dirty reports whether there is something to commit.
@@ -25,7 +25,7 @@ func (t *Table) Touch() {
 	}
 }
 
-// Append buffers a change, which is encoded for the target's schema.
+// Append buffers a copy of a change, which is encoded for the target's schema.
 func (t *Table) Append(bucket writer.Bucket, change writer.Change) {
 	t.Touch()
 	t.buffer.append(bucket, change)
@@ -69,7 +69,7 @@ type Commit struct {
 	table     *Table
 	writer    *writer.Writer
 	described *writer.Table
-	buffer    map[writer.Bucket][]writer.Change
+	buffer    *buffer
 	positions Positions
 	err       error
 }
@@ -79,10 +79,7 @@ func (t *Table) Seal() *Commit {
 	if t.buffer == nil {
 		return nil
 	}
-	c := &Commit{table: t, writer: t.writer, buffer: t.buffer.byBucket(), positions: maps.Clone(t.State.Positions)}
-	for _, changes := range c.buffer {
-		c.Changes += len(changes)
-	}
+	c := &Commit{Changes: t.buffer.count, table: t, writer: t.writer, buffer: t.buffer, positions: maps.Clone(t.State.Positions)}
 	c.described, c.err = t.Describe(t.Target.Schema())
 	t.buffer = nil
 	return c
@@ -103,7 +100,7 @@ func (c *Commit) Write(ctx context.Context) error {
 	err := t.host.gate.Do(ctx, places, func() error {
 		defer t.host.writing.Add(-1)
 		c.described.MemoryBytes = t.host.MergeBytes() / min(t.host.writing.Add(1), baseFileCommits)
-		return c.writer.Upsert(ctx, c.described, c.buffer)
+		return c.writer.Upsert(ctx, c.described, c.buffer.byBucket())
 	})
 	c.buffer = nil
 	if err != nil {

@@ -58,5 +58,7 @@ func (p *pipeline) tie(f *feed) bool {
 func (p *pipeline) mayJoin(r *read, pr *progress) bool {
 	lags := func(pr *progress) bool { return pr.catchUp == r && !r.cursors[pr.stream].Reached(pr.stream.cursor) }
 	heldBack := func() bool { return slices.ContainsFunc(pr.feed.progress, lags) && p.tied(pr.feed) }
-	return pr.catchUp == r && !lags(pr) && !heldBack()
+	// Only a read that is inside a transaction knows of it, and keeps a part from being committed.
+	endsTransaction := r.transaction == 0 || p.sourceEnded || p.main != nil && p.main.transaction == r.transaction
+	return pr.catchUp == r && endsTransaction && !lags(pr) && !heldBack()
 }

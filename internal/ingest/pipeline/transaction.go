@@ -86,7 +86,8 @@ func (p *pipeline) dropOpenTransactions(r *read) {
 		return
 	}
 	for f := range p.allFeeds() {
-		if f.transaction.id == r.transaction && p.midTransaction(f) {
+		queued := len(f.queue) > 0 && f.queue[len(f.queue)-1].message.Transaction == r.transaction
+		if queued || f.transaction.id == r.transaction && p.midTransaction(f) {
 			f.broken = true
 			f.transaction = openTransaction{}
 			p.wake(f)

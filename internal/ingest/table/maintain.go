@@ -66,7 +66,10 @@ func Maintain(ctx context.Context, folder storage.Folder, opts Options) (report 
 	policy := opts.Policy
 	policy.NoCompaction = false
 	policy.Force = true
-	policy.Executor = executorOf(jobs.NewPool(runtime.GOMAXPROCS(0), opts.MemoryBytes/2), time.Now())
+	// Half is left for garbage. A small budget must also hold the program itself.
+	const programBytes = 44 << 20
+	share := max(min(opts.MemoryBytes/2, opts.MemoryBytes-programBytes), opts.MemoryBytes/4)
+	policy.Executor = executorOf(jobs.NewPool(runtime.GOMAXPROCS(0), share), time.Now())
 	err = Alone(ctx, folder, name, opts, false, func(ctx context.Context, t *Table) (err error) {
 		report, err = t.writer.Maintain(ctx, policy)
 		return err

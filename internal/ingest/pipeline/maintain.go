@@ -38,7 +38,7 @@ func (p *pipeline) maintainIfDue(f *feed, now time.Time) bool {
 	if p.changeBuckets(f) {
 		return true
 	}
-	catchingUp := !p.readEnded() && now.Sub(p.filledAt) < p.opts.CommitInterval
+	catchingUp := now.Sub(p.filledAt) < p.opts.CommitInterval
 	if head := t.Head(); head != f.dueAfter || catchingUp != f.dueCatchingUp {
 		f.dueAfter = head
 		f.dueCatchingUp = catchingUp
@@ -101,6 +101,7 @@ func (m *maintenance) interruptMaintenance() <-chan struct{} {
 // finishMaintenance does, at the end of a source, what is due by then. It reports whether any is under way.
 func (p *pipeline) finishMaintenance() bool {
 	now := time.Now()
+	p.filledAt = time.Time{} // no backlog is left
 	for f := range p.allFeeds() {
 		if !f.lastTurn && f.maintaining == nil {
 			f.lastTurn = !p.maintainIfDue(f, now) || f.maintaining != nil

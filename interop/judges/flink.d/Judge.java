@@ -67,7 +67,8 @@ public class Judge {
   /** Hudi's compactor makes its own cluster, which only a subclass can keep to loopback. */
   static class Compactor extends StreamExecutionEnvironment {
     static void run(String table) throws Exception {
-      initializeContextEnvironment(ignored -> createLocalEnvironment(Judge.configure(Map.of())));
+      var local = Judge.configure(Map.of("execution.target", "local", "execution.attached", "true"));
+      initializeContextEnvironment(ignored -> new StreamExecutionEnvironment(local));
       // A new plan leaves out the file groups of one that is pending, so those go first.
       var flags = "--path file://" + table + " --plan-select-strategy all --compaction-tasks 2 --compaction-max-memory 512";
       HoodieFlinkCompactor.main(flags.split(" "));

@@ -83,11 +83,14 @@ func TestIngestMemory(t *testing.T) {
 	for _, messages := range []int{*smallRun, 10 * *smallRun} {
 		j.produce(t, stream, messages-sent)
 		sent = messages
-		wantWithinBudget(t, weir.measure(t, j, messages), stream.Totals())
+		r := weir.measure(t, j, messages)
+		wantWithinBudget(t, r, stream.Totals())
+		harness.Check(t, os.RemoveAll(r.dir))
 	}
 }
 
 // TestManyTables compacts every table once, after its third commit of four or so.
+// It deletes no run before the end: ext4 without a journal is slow to make files for minutes after many were deleted.
 func TestManyTables(t *testing.T) {
 	many := orders.Usual
 	many.Tables = 500
@@ -128,7 +131,6 @@ func wantWithinBudget(t *testing.T, r run, want orders.Totals) {
 	if got := totalsByCat(t, harness.Glob(t, r.dir, "shop.db/*")...); got != want {
 		t.Errorf("weir cat gives %+v, want %+v", got, want)
 	}
-	harness.Check(t, os.RemoveAll(r.dir))
 }
 
 // TestTwoCores takes the median of five runs each, in turns.

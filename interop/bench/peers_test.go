@@ -24,7 +24,7 @@ const (
 	flinkCompactsAfter = 5 // Hudi's default
 )
 
-var peerRounds = flag.Int("rounds", 3, "how often the programs take turns on the 12-column workload; the median counts")
+var peerRounds = flag.Int("rounds", 3, "how often the programs take turns on the 12-column workload, and weir reads many tables; the median counts")
 
 // run is one program's reading of a whole topic.
 type run struct {

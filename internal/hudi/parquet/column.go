@@ -4,7 +4,7 @@
 // whatever a header claims. It holds one page and one dictionary of a column at a time, and decodes a value
 // only when asked, so that no count in the file sizes an allocation.
 //
-// Writing takes half the time of parquet-go's, which also holds six copies of a large value. See BenchmarkWrite in basefile.
+// Writing is quicker than parquet-go's, holds fewer copies of a large value, and can take over another file's chunks.
 package parquet
 
 import (

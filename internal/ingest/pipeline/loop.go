@@ -86,8 +86,14 @@ func (p *pipeline) loop() {
 	if p.share != nil {
 		reassigned = p.share.Ending
 	}
+	filledAt := p.filledAt
 	for {
 		p.proceed()
+		if p.filledAt.After(filledAt) { // the interval counts from such a cut too, or a backlog would have small commits among its full ones
+			filledAt = p.filledAt
+			eager = false
+			commit.Reset(p.opts.CommitInterval)
+		}
 		if p.failure != nil || p.windDown() {
 			return
 		}

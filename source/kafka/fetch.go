@@ -25,8 +25,10 @@ type fetch struct {
 	topic     *topic
 	partition int32
 	offset    int64
-	exists    bool    // the partition is known to reach past offset
-	merger    *merger // that will queue the messages, if any
+	exists    bool // the partition is known to reach past offset
+	// decoder, if set, splits the records, and stamped says that they will meet another partition's.
+	decoder *decoder
+	stamped bool
 
 	fetchResult
 }
@@ -39,7 +41,7 @@ type fetchResult struct {
 	crowdedOut bool
 
 	messages     []source.Message
-	stamps       []change.Stamp // of the messages, if their topic has several partitions
+	stamps       []change.Stamp // of the messages, if they are stamped
 	records      int64
 	next         int64 // past the messages and any aborted records
 	committedEnd int64

@@ -185,7 +185,10 @@ func (r *reader) plan() (fetches []*fetch, limits fetchLimits) {
 	slices.SortFunc(hungry, func(a, b *partition) int { return a.fed.Compare(b.fed) })
 	limits.idleWait = pollWait
 	for _, p := range hungry {
-		fetches = append(fetches, &fetch{merger: p.merger, topic: p.merger.topic, partition: p.number, offset: p.next, exists: p.behind()})
+		fetches = append(fetches, &fetch{
+			topic: p.merger.topic, partition: p.number, offset: p.next, exists: p.behind(),
+			decoder: p.merger.decoder, stamped: busy > 1 && len(p.merger.partitions) > 1,
+		})
 		if p.behind() {
 			limits.idleWait = 0 // a broker with nothing new must not hold up one with a backlog
 		}

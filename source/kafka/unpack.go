@@ -117,8 +117,8 @@ func (s *Source) unpackRun(f *fetch, answer *kmsg.FetchResponseTopicPartition, s
 		}
 		f.messages = append(f.messages, m)
 	}
-	if f.merger != nil {
-		f.merger.decoder.prepare(f, first, len(f.merger.partitions) > 1)
+	if f.decoder != nil {
+		f.decoder.prepare(f, first)
 	}
 	return nil
 }

@@ -24,7 +24,10 @@ const (
 	flinkCompactsAfter = 5 // Hudi's default
 )
 
-var peerRounds = flag.Int("rounds", 3, "how often the programs take turns on the 12-column workload, and weir reads many tables; the median counts")
+var (
+	peerRounds = flag.Int("rounds", 3, "how often the programs take turns on the 12-column workload, and weir reads many tables; the median counts")
+	hudiRounds = flag.Int("hudi-rounds", 3, "the most of those in which Hudi takes part, whose runs are the longest")
+)
 
 // run is one program's reading of a whole topic.
 type run struct {
@@ -138,6 +141,9 @@ func (c *contest) hold(t *testing.T, rounds int, leads ...float64) {
 	var kept []run
 	for round := range rounds {
 		for i, p := range programs {
+			if p.name == flinkHudi.name && round >= *hudiRounds {
+				continue
+			}
 			small := p.measure(t, c.small, c.messages)
 			harness.Check(t, os.RemoveAll(small.dir))
 			large := p.measure(t, c.large, growth*c.messages)
@@ -185,7 +191,7 @@ func wantLead(t *testing.T, peer string, own, theirs []cost, times float64) {
 		}
 		return all
 	}
-	leads := ratiosOf(rates(own), rates(theirs))
+	leads := ratiosOf(rates(own[:len(theirs)]), rates(theirs))
 	memory := typical(theirs).peakMiB / typical(own).peakMiB
 	t.Logf("against %s: %s times the rows per CPU-second, in 1/%.1f of the memory", peer, spread(leads), memory)
 	if times > 0 && (middle(leads) < times || memory < 5) {

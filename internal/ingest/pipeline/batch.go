@@ -18,8 +18,7 @@ type batchState struct {
 	filling microBatch
 	// unwritten counts the micro-batches that are cut, and have commits or dead letters under way.
 	unwritten int
-	// cuts counts them all, and cutAt is when the latest was cut.
-	cuts  int64
+	// cutAt is when the latest was cut.
 	cutAt time.Time
 	// filledAt is when one was last cut because it had filled its memory, which shows a backlog.
 	filledAt time.Time
@@ -94,7 +93,6 @@ func (p *pipeline) cutBatch() {
 	}
 	p.filling = microBatch{}
 	p.unwritten++
-	p.cuts++
 	p.cutAt = time.Now()
 	p.uncut = false
 	p.unmarked = true
